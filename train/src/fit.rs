@@ -38,6 +38,7 @@ pub(crate) const SAVE_EVERY: Duration = Duration::from_secs(60);
 const BATCHES_AHEAD: usize = 2;
 /// The weight of the teacher's loss in a stage whose `distil` is 1.
 const TEACHER_GAIN: f64 = 10.0;
+/// The parts of the loss. A run with no teacher lacks the last.
 pub(crate) const LOSSES: [&str; 4] = ["box", "class", "distribution", "teacher"];
 
 /// Where and how a run computes.
@@ -121,7 +122,7 @@ impl<'a> Run<'a> {
             let done = run.progress.epoch;
             log::info!("resuming {} after {done} epochs; give another --out to start afresh", folder.display());
         } else if let Some(path) = first_weights {
-            run.ancestors = transfer::start_from(&run.live, path)?;
+            run.ancestors = transfer::start_from(&run.live, run.mimic.as_ref(), path)?;
             run.averaged.params.approach(&run.live.params, 1.0);
         }
         Ok(run)
@@ -193,13 +194,14 @@ impl<'a> Run<'a> {
             .with_position(first as u64);
         let anchors = Anchors::new(stage.size.0, self.hardware.device);
         let (started, mut saved) = (Instant::now(), Instant::now());
-        let (mut sums, mut steps) = ([0.0; LOSSES.len()], 0.0);
+        let (mut sums, mut steps) = (Vec::new(), 0.0);
 
         thread::scope(|scope| {
             let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
             scope.spawn(move || loader.epoch(epoch, stage, first).all(|batch| sender.send(batch).is_ok()));
             for batch in batches {
                 let parts = self.step(&batch?, &stage, &anchors, epochs)?;
+                sums.resize(parts.len(), 0.0);
                 sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
                 steps += 1.0;
                 bar.inc(stage.batch.get() as u64);
@@ -216,7 +218,7 @@ impl<'a> Run<'a> {
         })?;
         bar.finish_and_clear();
 
-        let losses = LOSSES.into_iter().zip(sums).filter(|&(name, _)| name != "teacher" || self.mimic.is_some());
+        let losses = LOSSES.into_iter().zip(sums);
         Ok(rounded(serde_json::json!({
             "epoch": epoch + 1,
             "seconds": self.progress.seconds,
@@ -261,7 +263,7 @@ impl<'a> Run<'a> {
         )?;
         if self.progress.best.is_none_or(|(_, best)| figures.fitness() > best) {
             self.progress.best = Some((self.progress.epoch, figures.fitness()));
-            checkpoint::write(&self.folder.join(BEST), &self.header(), self.averaged.params.named(), Kind::Half)?;
+            checkpoint::write(&self.folder.join(BEST), &self.header(), self.weights(), Kind::Half)?;
         }
         Ok(rounded(serde_json::to_value(figures)?))
     }
@@ -272,11 +274,15 @@ impl<'a> Run<'a> {
         header
     }
 
+    /// What another run can start from.
+    fn weights(&self) -> impl Iterator<Item = (String, &Tensor)> {
+        self.averaged.params.named().chain(self.mimic.iter().flat_map(|mimic| mimic.params.named()))
+    }
+
     /// The averaged weights keep their plain names, so that the last state is a weights file too.
     fn state(&self) -> impl Iterator<Item = (String, &Tensor)> {
         let live = self.live.params.named().map(|(name, tensor)| (format!("live.{name}"), tensor));
-        let mimic = self.mimic.iter().flat_map(|mimic| mimic.params.named());
-        self.averaged.params.named().chain(live).chain(mimic).chain(self.optimiser.state())
+        self.weights().chain(live).chain(self.optimiser.state())
     }
 
     fn save(&self) -> Result<()> {

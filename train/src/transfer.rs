@@ -9,7 +9,7 @@ use vision::ModelCard;
 use crate::{
     checkpoint::{Header, read_tensors},
     data::classes,
-    net::{Network, Param, Role},
+    net::{self, Mimic, Network, Param, Role},
 };
 
 /// The ancestor of a model that started from weights that Ultralytics trained.
@@ -19,8 +19,9 @@ const LEAST_FOUND: f64 = 0.7;
 
 /// Overwrites each of the network's tensors that the file has, and gives the names of the models it now descends from.
 ///
-/// The file is one of ours, or Ultralytics' state dictionary as safetensors.
-pub fn start_from(network: &Network, path: &Path) -> Result<Vec<String>> {
+/// The file is one of ours, or Ultralytics' state dictionary as safetensors. One from a run that distilled also
+/// overwrites the `mimic`, which would otherwise spend an epoch learning what it knew.
+pub fn start_from(network: &Network, mimic: Option<&Mimic>, path: &Path) -> Result<Vec<String>> {
     let start = || {
         let (metadata, stored) = read_tensors(path)?;
         let (known, ancestors) = match (metadata.get(ModelCard::KEY), metadata.get("names")) {
@@ -39,6 +40,9 @@ pub fn start_from(network: &Network, path: &Path) -> Result<Vec<String>> {
         };
         let rows: Vec<_> = network.classes.iter().map(|name| classes::find(&known, name)).collect();
         let (found, kept_rows) = copy(network, &stored, &rows)?;
+        if let Some(mimic) = mimic.filter(|mimic| mimic.params.named().any(|(name, _)| stored.contains_key(&name))) {
+            net::restore(mimic.params.named(), &stored)?;
+        }
         let new = network.classes.iter().zip(&rows).filter(|(_, row)| row.is_none() || !kept_rows);
         let new: Vec<_> = new.map(|(name, _)| name.as_str()).collect();
         let new = if new.is_empty() { "none".into() } else { new.join(", ") };

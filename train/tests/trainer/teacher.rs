@@ -5,9 +5,11 @@ use std::{fs, path::Path, process::Command};
 use herdcam_train::{
     checkpoint::Checkpoint,
     data::{Dataset, Loader},
-    fit::{Hardware, Run},
+    fit::{BEST, Hardware, Run},
+    net::{Mimic, Network},
     recipe::Recipe,
     teacher::{CHANNELS, Dino},
+    transfer::start_from,
 };
 use image::{Rgb, RgbImage};
 use serde_json::Value;
@@ -78,7 +80,7 @@ fn ramps(folder: &Path, count: usize, recipe: &str) -> (Dataset, Recipe) {
 }
 
 #[test]
-fn a_run_learns_what_an_easy_teacher_sees() {
+fn a_run_learns_what_an_easy_teacher_sees_and_hands_it_on() {
     let folder = tempfile::tempdir().unwrap();
     let (data, recipe) = ramps(folder.path(), 24, &small_recipe(4).replace("every = 2", "every = 4"));
     let hardware = Hardware { device: Device::Cpu, kind: Kind::Float };
@@ -87,6 +89,11 @@ fn a_run_learns_what_an_easy_teacher_sees() {
     let last: Value = serde_json::from_str(history.lines().last().unwrap()).unwrap();
     // Knowing nothing leaves 1.
     assert!(last["loss"]["teacher"].as_f64().unwrap() < 0.7, "{history}");
+
+    let (network, mimic) =
+        (seeded(|| Network::new(recipe.network, data.classes, Device::Cpu)), Mimic::new(Device::Cpu));
+    start_from(&network, Some(&mimic), &folder.path().join(BEST)).unwrap();
+    assert!(mimic.params.named().all(|(_, tensor)| bool::try_from(tensor.any()).unwrap()), "the mimic is still zero");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn classes_that_remain_score_as_before_and_a_new_one_as_their_mean() {
     let file = testkit::root().join("models/dpap-yolov11n.safetensors");
     let before = logits(&Checkpoint::read(&file).unwrap().network(Device::Cpu).unwrap());
     let network = network(DPAP, &["standing", "drinking", "lie"]);
-    assert_eq!(start_from(&network, &file).unwrap(), ["dpap-yolov11n"]);
+    assert_eq!(start_from(&network, None, &file).unwrap(), ["dpap-yolov11n"]);
     let expected = Tensor::stack(&[before.get(2), before.mean_dim(0, false, None), before.get(1)], 0);
     assert!(logits(&network).allclose(&expected, 1e-4, 1e-4, false));
 }
@@ -58,16 +58,16 @@ print(model.eval()(picture)[1]['scores'].flatten().tolist())";
     let theirs: Vec<f32> = serde_json::from_str(shell("python -c \"$1\"", script).lines().last().unwrap()).unwrap();
 
     let plain = network(Architecture::default(), &["eat", "lie"]);
-    let error = format!("{:#}", start_from(&plain, &at("yolo11n.pt")).unwrap_err());
+    let error = format!("{:#}", start_from(&plain, None, &at("yolo11n.pt")).unwrap_err());
     let command = error.split_once("convert it: ").unwrap().1;
     shell(&command.replace("FILE.pt", "yolo11n.pt"), "");
     let dynamic = network(Architecture { dynamic_conv: true, ..Architecture::default() }, &["eat", "lie"]);
     for network in [&plain, &dynamic] {
-        assert_eq!(start_from(network, &at("yolo11n.safetensors")).unwrap(), ["Ultralytics weights"]);
+        assert_eq!(start_from(network, None, &at("yolo11n.safetensors")).unwrap(), ["Ultralytics weights"]);
         assert!(logits(network).allclose(&Tensor::from_slice(&theirs).view([2, -1]).flip(0), 1e-3, 1e-3, false));
     }
 
     fs::write(at("empty.safetensors"), b"\x02\0\0\0\0\0\0\0{}").unwrap();
-    let error = format!("{:#}", start_from(&plain, &at("empty.safetensors")).unwrap_err());
+    let error = format!("{:#}", start_from(&plain, None, &at("empty.safetensors")).unwrap_err());
     assert!(error.contains("only 0% of the recipe's network is in it"), "{error}");
 }
