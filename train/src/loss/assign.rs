@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use vision::Rect;
 
-use crate::data::Label;
+use crate::{data::Label, net::Anchors};
 
 const SCORE_POWER: f32 = 0.5;
 const OVERLAP_POWER: i32 = 6;
@@ -16,7 +16,7 @@ const SMALLEST_SEARCH: f32 = 16.0;
 pub struct Candidate {
     /// The anchor's row, counting through the whole batch.
     pub row: usize,
-    /// Which of the batch's animals.
+    /// The same for all the anchors that compete for one animal, and rising through the batch.
     pub animal: usize,
     /// That animal's label.
     pub label: Label,
@@ -46,15 +46,21 @@ impl Judged {
 }
 
 /// Every anchor inside every box, grouped by animal.
-pub(super) fn candidates(points: &[[f32; 2]], labels: &[Vec<Label>]) -> Vec<Candidate> {
+///
+/// A level that loses every contest early on is never taught, and so never wins one. On small samples that is the
+/// coarsest. So an animal of `coarse_from` pixels or more counts as two, and that level has the second to itself.
+pub(super) fn candidates(anchors: &Anchors, labels: &[Vec<Label>], coarse_from: Option<u16>) -> Vec<Candidate> {
+    let Anchors { points, first_coarse, .. } = anchors;
     let animals =
         labels.iter().enumerate().flat_map(|(picture, labels)| labels.iter().map(move |label| (picture, label)));
     let mut found = Vec::new();
-    for (animal, (picture, &label)) in animals.enumerate() {
+    for (number, (picture, &label)) in animals.enumerate() {
         let rect = label.rect;
         let search = Rect::around(rect.centre(), rect.width().max(SMALLEST_SEARCH), rect.height().max(SMALLEST_SEARCH));
+        let large = coarse_from.is_some_and(|side| rect.width().max(rect.height()) >= side.into());
         for (anchor, &[x, y]) in points.iter().enumerate() {
             if search.x0 < x && x < search.x1 && search.y0 < y && y < search.y1 {
+                let animal = 2 * number + usize::from(large && anchor >= *first_coarse);
                 found.push(Candidate { row: picture * points.len() + anchor, animal, label });
             }
         }
@@ -92,4 +98,29 @@ pub(super) fn assign(judged: &[Judged], top: usize) -> Vec<Positive> {
         Positive { candidate: owner.candidate, target: owner.alignment() * overlap / (alignment + 1e-9) }
     };
     owners.into_values().map(positive).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use tch::Device;
+    use vision::Size;
+
+    use super::*;
+
+    #[test]
+    fn a_coarse_level_that_always_loses_still_learns_large_animals_if_asked() {
+        let anchors = Anchors::new(Size::new(256, 192), Device::Cpu);
+        let [small, large] = [Rect::new(0.0, 0.0, 100.0, 60.0), Rect::new(60.0, 70.0, 250.0, 190.0)];
+        let labels = [[small, large].map(|rect| Label { class: 0, rect }).into()];
+        let coarse = |candidate: &Candidate| candidate.row >= anchors.first_coarse;
+        for (coarse_from, expected) in [(None, 0), (Some(191), 0), (Some(128), 10)] {
+            let judge =
+                |candidate| Judged { candidate, score: if coarse(&candidate) { 1e-4 } else { 0.5 }, overlap: 0.8 };
+            let positives =
+                assign(&Vec::from_iter(candidates(&anchors, &labels, coarse_from).into_iter().map(judge)), 10);
+            let (taught, finer): (Vec<&Positive>, Vec<_>) = positives.iter().partition(|one| coarse(&one.candidate));
+            assert_eq!((taught.len(), finer.len()), (expected, 20), "{coarse_from:?}");
+            assert!(taught.iter().all(|one| one.candidate.label.rect == large && one.target > 0.79));
+        }
+    }
 }

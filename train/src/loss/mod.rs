@@ -37,6 +37,9 @@ pub struct Criterion {
     /// The class loss.
     #[serde(deserialize_with = "any_case")]
     pub class: ClassLoss,
+    /// The longer side, in pixels, from which an animal is also learnt by anchors of its own at the coarsest level.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coarse_from: Option<u16>,
     /// CQFL's power on a class's rarity.
     pub alpha: Power,
     /// CQFL's power on a score's error.
@@ -49,6 +52,7 @@ impl Default for Criterion {
             box_loss: BoxLoss::Ciou,
             focal: Fraction::ZERO,
             class: ClassLoss::Bce,
+            coarse_from: None,
             alpha: Power::ONE,
             beta: Power::ONE,
         }
@@ -72,7 +76,8 @@ impl Criterion {
         labels: &[Vec<Label>],
         rarities: &[f32],
     ) -> Result<Loss> {
-        let judged = tch::no_grad(|| judge(lead, anchors, &assign::candidates(&anchors.points, labels)))?;
+        let candidates = assign::candidates(anchors, labels, self.coarse_from);
+        let judged = tch::no_grad(|| judge(lead, anchors, &candidates))?;
         let positives = assign::assign(&judged, LEAD_ANCHORS);
         let mut parts = self.head_loss(lead, anchors, &positives, rarities);
         if let Some(auxiliary) = auxiliary {

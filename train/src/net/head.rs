@@ -69,6 +69,8 @@ impl Head {
 pub struct Anchors {
     /// Each anchor's x and y in input pixels.
     pub points: Vec<[f32; 2]>,
+    /// Where the points of the coarsest level begin.
+    pub first_coarse: usize,
     /// `[anchors, 4]`: x, y, x, y.
     pub origins: Tensor,
     /// `[anchors, 4]`: how far one bin moves each edge.
@@ -89,7 +91,13 @@ impl Anchors {
             }
         }
         let origins = Tensor::from_slice(points.as_flattened()).view([-1, 2]).repeat([1, 2]).to_device(device);
-        Self { points, origins, steps: Tensor::from_slice(steps.as_flattened()).view([-1, 4]).to_device(device) }
+        let first_coarse = points.len() - input.pixels() / STRIDES[2].pow(2) as usize;
+        Self {
+            points,
+            first_coarse,
+            origins,
+            steps: Tensor::from_slice(steps.as_flattened()).view([-1, 4]).to_device(device),
+        }
     }
 }
 
