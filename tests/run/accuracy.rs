@@ -12,7 +12,7 @@ use vision::Size;
 use crate::support::*;
 
 #[test]
-fn the_shipped_model_beats_the_ultralytics_baseline() {
+fn the_shipped_model_finds_and_names_enough_animals() {
     let (Some(data), Some(scorer)) = (testkit::shared("data/livestock"), testkit::shared("score.py")) else { return };
     let frames = tempfile::NamedTempFile::new().unwrap();
     let mut detect = Command::new(HERDCAM);
@@ -24,7 +24,9 @@ fn the_shipped_model_beats_the_ultralytics_baseline() {
     let printed =
         succeed(Command::new("python").arg(scorer).arg(data.join("val.coco.json")).stdin(frames.reopen().unwrap())).0;
     let figures: serde_json::Value = serde_json::from_str(&printed).unwrap();
-    assert!(figures["map50"].as_f64() > Some(0.220) && figures["animal_ap50"].as_f64() > Some(0.501), "{printed}");
+    for (name, least) in [("map50", 0.45), ("animal_ap50", 0.66), ("behaviour_accuracy", 0.72)] {
+        assert!(figures[name].as_f64() >= Some(least), "{name} in {printed}");
+    }
 }
 
 /// Ten minutes of a rendered herd as H.264, with a key frame every two seconds.

@@ -40,7 +40,7 @@ fn the_teacher_agrees_with_transformers_and_a_run_with_it_resumes() {
     let [whole, broken, best] = ["whole/last", "broken/last", "whole/best"]
         .map(|name| Checkpoint::read(&at(&format!("{name}.safetensors"))).unwrap().tensors);
     assert!(whole.iter().all(|(name, tensor)| tensor.equal(&broken[name])));
-    assert!(whole.contains_key("model.mimic.weight") && !best.contains_key("model.mimic.weight"));
+    assert!(whole.contains_key("model.mimic.weight") && best.contains_key("model.mimic.weight"));
 
     for (words, cause) in [
         ("taught.toml", "needs --teacher"),

@@ -1,6 +1,6 @@
 """Propose a box for each of the points in the farm frames, with DETR-ResNet-50, and print them as CSV.
 
-    python models/farms/propose.py ../shared/data/farms > boxes.csv
+    python models/data/propose_farms.py ../shared/data/farms > farms.csv
 
 It needs `timm` beside the packages of the tests, and takes about three seconds a frame on one core. Every behaviour is left `unclear`.
 """
