@@ -114,7 +114,7 @@ impl Effort {
         ensure!(self.teacher.is_some() || !distils, "the recipe has a [[stage]] with `distil`, so it needs --teacher");
         if let Some(weights) = &self.teacher {
             ensure!(distils, "--teacher would do nothing, since no [[stage]] of the recipe has `distil`");
-            teacher::consult(weights, &mut data.train, device)?;
+            teacher::consult(weights, &mut data.train, self.hardware(device))?;
         }
         Ok(data)
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tch::{Device, Kind, Tensor};
 
 use super::CHANNELS;
-use crate::checkpoint::read_tensors;
+use crate::{checkpoint::read_tensors, fit::Hardware};
 
 /// The side of the square of pixels that one feature describes.
 pub const PATCH: u32 = 14;
@@ -26,9 +26,11 @@ pub struct Dino {
 
 impl Dino {
     /// Reads the `model.safetensors` of `facebook/dinov2-small`.
-    pub fn read(path: &Path, device: Device) -> Result<Self> {
-        let stored = read_tensors(path)?.1.into_iter();
-        let weights = stored.map(|(name, tensor)| (name, tensor.to_kind(Kind::Float).to_device(device))).collect();
+    pub fn read(path: &Path, hardware: Hardware) -> Result<Self> {
+        let (stored, device) = (read_tensors(path)?.1.into_iter(), hardware.device);
+        // Nearly all the arithmetic is on matrices. The tokens between blocks stay FP32, lest roundings add up.
+        let kind = |tensor: &Tensor| if tensor.dim() == 2 { hardware.kind } else { Kind::Float };
+        let weights = stored.map(|(name, tensor)| (name, tensor.to_kind(kind(&tensor)).to_device(device))).collect();
         let dino = Self { weights, device };
         let one_patch = Tensor::zeros([1, PATCH.into(), PATCH.into(), 3], (Kind::Uint8, device));
         dino.features(&one_patch).map(|_| dino).context("it is not DINOv2-small")
@@ -71,7 +73,7 @@ impl Dino {
 
     fn linear(&self, x: &Tensor, name: &str) -> Result<Tensor> {
         let (weight, bias) = self.layer(name)?;
-        Ok(x.f_linear(weight, Some(bias))?)
+        Ok(x.to_kind(weight.kind()).f_linear(weight, Some(bias.to_kind(weight.kind())))?)
     }
 
     fn norm(&self, x: &Tensor, name: &str) -> Result<Tensor> {

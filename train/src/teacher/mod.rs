@@ -10,7 +10,7 @@ use dino::PATCH;
 use image::imageops::{FilterType, resize};
 use indicatif::ProgressIterator;
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
-use tch::{Device, Kind};
+use tch::Kind;
 use vision::{RgbImage, Size};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
@@ -18,6 +18,7 @@ use crate::{
     checkpoint::{bytes, write_atomically},
     data::Example,
     evaluate::pictures,
+    fit::Hardware,
 };
 
 /// The length of a feature.
@@ -29,8 +30,8 @@ const STEP: f64 = 0.125;
 const TENSOR: &str = "features";
 
 /// Gives each example the teacher's features, and works out those that the folder beside its `weights` lacks.
-pub fn consult(weights: &Path, examples: &mut [Example], device: Device) -> Result<()> {
-    let dino = Dino::read(weights, device).with_context(|| format!("teacher {}", weights.display()))?;
+pub fn consult(weights: &Path, examples: &mut [Example], hardware: Hardware) -> Result<()> {
+    let dino = Dino::read(weights, hardware).with_context(|| format!("teacher {}", weights.display()))?;
     let (seed, folder) = (xxh3_64(&fs::read(weights)?), weights.with_extension("features"));
     fs::create_dir_all(&folder).with_context(|| format!("folder {}", folder.display()))?;
     log::info!("keeping the teacher's features in {}", folder.display());

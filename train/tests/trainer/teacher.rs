@@ -56,10 +56,14 @@ fn the_teacher_agrees_with_transformers_and_a_run_with_it_resumes() {
 
 fn assert_agrees(weights: &Path, answer: &Path) {
     let answer: std::collections::HashMap<_, _> = Tensor::read_safetensors(answer).unwrap().into_iter().collect();
-    let ours = Dino::read(weights, Device::Cpu).unwrap().features(&answer["picture"]).unwrap();
-    assert_eq!(ours.size(), [3, 5, CHANNELS as i64]);
-    let error = (ours - &answer["features"]).abs().max().double_value(&[]);
-    assert!(error < 1e-3, "{error}");
+    // The stored features are rounded to an eighth.
+    for (kind, tolerance) in [(Kind::Float, 1e-3), (Kind::BFloat16, 0.125)] {
+        let dino = Dino::read(weights, Hardware { device: Device::Cpu, kind }).unwrap();
+        let ours = dino.features(&answer["picture"]).unwrap();
+        assert_eq!(ours.size(), [3, 5, CHANNELS as i64]);
+        let error = (ours - &answer["features"]).abs().max().double_value(&[]);
+        assert!(error < tolerance, "{error} in {kind:?}");
+    }
 }
 
 /// Pictures whose red and green say where each pixel is, as the teacher's even and odd channels do.
