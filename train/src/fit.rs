@@ -12,15 +12,17 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use rayon::ThreadPool;
 use tch::{Device, Kind, Tensor};
 use vision::Nms;
 
 use crate::{
     checkpoint::{self, Checkpoint, Header, Progress},
     data::{Batch, Dataset, Loader},
-    evaluate::{evaluate, pictures},
+    evaluate::evaluate,
+    learner::{Gradient, Learner, Task, workers},
     loss::rarities,
-    net::{self, Anchors, Eager, Mimic, Network},
+    net::{self, Eager, Network},
     optimiser::Optimiser,
     pretrain::Pretraining,
     recipe::{Recipe, Stage},
@@ -36,8 +38,6 @@ pub(crate) const HISTORY: &str = "history.jsonl";
 const DATA_HASH: &str = "data.hash";
 pub(crate) const SAVE_EVERY: Duration = Duration::from_secs(60);
 const BATCHES_AHEAD: usize = 2;
-/// The weight of the teacher's loss in a stage whose `distil` is 1.
-const TEACHER_GAIN: f64 = 10.0;
 /// The parts of the loss. A run with no teacher lacks the last.
 pub(crate) const LOSSES: [&str; 4] = ["box", "class", "distribution", "teacher"];
 
@@ -57,10 +57,9 @@ pub struct Run<'a> {
     folder: &'a Path,
     _lock: File,
     hardware: Hardware,
-    live: Network,
+    live: Learner,
     /// A running average of `live`'s weights. This is the model that is validated and shipped.
     averaged: Network,
-    mimic: Option<Mimic>,
     optimiser: Optimiser,
     progress: Progress,
     ancestors: Vec<String>,
@@ -85,12 +84,10 @@ impl<'a> Run<'a> {
         lock.try_lock().map_err(|_| anyhow!("another run is using {}", folder.display()))?;
 
         tch::manual_seed(recipe.seed.into());
-        let [live, averaged] = [(); 2].map(|()| Network::new(recipe.network, data.classes.clone(), hardware.device));
-        averaged.params.approach(&live.params, 1.0);
-        live.params.freeze(recipe.freeze);
-        let mimic = recipe.distils().then(|| Mimic::new(hardware.device));
-        let trained = live.params.trainable().chain(mimic.iter().flat_map(|mimic| mimic.params.trainable()));
-        let optimiser = Optimiser::new(recipe.optimiser, trained, hardware.kind);
+        let live = Learner::new(recipe, &data.classes, hardware.device);
+        let averaged = Network::new(recipe.network, data.classes.clone(), hardware.device);
+        averaged.params.approach(&live.network.params, 1.0);
+        let optimiser = Optimiser::new(recipe.optimiser, live.trainable(), hardware.kind);
         let labels = data.train.iter().flat_map(|example| &example.labels).map(|label| label.class);
         let mut run = Self {
             recipe,
@@ -100,7 +97,6 @@ impl<'a> Run<'a> {
             hardware,
             live,
             averaged,
-            mimic,
             optimiser,
             progress: Progress::default(),
             ancestors: Vec::new(),
@@ -122,8 +118,8 @@ impl<'a> Run<'a> {
             let done = run.progress.epoch;
             log::info!("resuming {} after {done} epochs; give another --out to start afresh", folder.display());
         } else if let Some(path) = first_weights {
-            run.ancestors = transfer::start_from(&run.live, run.mimic.as_ref(), path)?;
-            run.averaged.params.approach(&run.live.params, 1.0);
+            run.ancestors = transfer::start_from(&run.live.network, run.live.mimic.as_ref(), path)?;
+            run.averaged.params.approach(&run.live.network.params, 1.0);
         }
         Ok(run)
     }
@@ -146,13 +142,17 @@ impl<'a> Run<'a> {
         self.untrained = false;
         let loader = Loader::new(self.data, self.recipe);
         let epochs = self.recipe.epochs();
+        // Kept from epoch to epoch, since cuDNN remembers its fastest kernels thread by thread.
+        let workers =
+            self.recipe.stages.iter().map(|stage| Ok((stage.batch, workers(stage.batch, self.hardware.device)?)));
+        let workers = workers.collect::<Result<HashMap<_, _>>>()?;
         while let Some(&stage) = epochs.get(self.progress.epoch) {
             let fruitless = self.progress.best.map_or(0, |(epoch, _)| self.progress.epoch - epoch);
             if self.recipe.patience.is_some_and(|patience| fruitless >= patience.get()) {
                 log::info!("stopping early: {fruitless} epochs brought no better model");
                 break;
             }
-            let mut record = self.epoch(&loader, stage, epochs.len(), &out_of_time)?;
+            let mut record = self.epoch(&loader, &workers[&stage.batch], stage, epochs.len(), &out_of_time)?;
             if self.progress.sample < self.data.train.len() {
                 return self.save().map(|()| unfinished());
             }
@@ -174,8 +174,8 @@ impl<'a> Run<'a> {
             return Ok(false);
         };
         let learnt: HashMap<_, _> = encoder.params.named().map(|(name, tensor)| (name, tensor.detach())).collect();
-        net::restore(self.live.params.named().filter(|(name, _)| learnt.contains_key(name)), &learnt)?;
-        self.averaged.params.approach(&self.live.params, 1.0);
+        net::restore(self.live.network.params.named().filter(|(name, _)| learnt.contains_key(name)), &learnt)?;
+        self.averaged.params.approach(&self.live.network.params, 1.0);
         Ok(true)
     }
 
@@ -183,6 +183,7 @@ impl<'a> Run<'a> {
     fn epoch(
         &mut self,
         loader: &Loader,
+        workers: &ThreadPool,
         stage: Stage,
         epochs: usize,
         stop: &dyn Fn() -> bool,
@@ -192,19 +193,24 @@ impl<'a> Run<'a> {
             .with_style(ProgressStyle::with_template("{prefix} {wide_bar} {per_sec:0} {eta} {msg}")?)
             .with_prefix(format!("epoch {}/{epochs}", epoch + 1))
             .with_position(first as u64);
-        let anchors = Anchors::new(stage.size.0, self.hardware.device);
+        let parts = workers.current_num_threads();
+        let stage_of_parts = Stage { batch: (stage.batch.get() / parts).try_into()?, ..stage };
+        let twin = |_| Learner::new(self.recipe, &self.data.classes, self.hardware.device);
+        let mut twins: Vec<_> = (1..parts).map(twin).collect();
         let (started, mut saved) = (Instant::now(), Instant::now());
         let (mut sums, mut steps) = (Vec::new(), 0.0);
 
         thread::scope(|scope| {
-            let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
-            scope.spawn(move || loader.epoch(epoch, stage, first).all(|batch| sender.send(batch).is_ok()));
-            for batch in batches {
-                let parts = self.step(&batch?, &stage, &anchors, epochs)?;
-                sums.resize(parts.len(), 0.0);
-                sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+            let (sender, loaded) = mpsc::sync_channel(BATCHES_AHEAD * parts);
+            scope.spawn(move || loader.epoch(epoch, stage_of_parts, first).all(|part| sender.send(part).is_ok()));
+            while let batch = loaded.iter().take(parts).collect::<Result<Vec<_>>>()?
+                && !batch.is_empty()
+            {
+                let losses = workers.install(|| self.step(batch, &mut twins, stage, epochs))?;
+                sums.resize(losses.len(), 0.0);
+                sums.iter_mut().zip(losses).for_each(|(sum, loss)| *sum += loss);
                 steps += 1.0;
-                bar.inc(stage.batch.get() as u64);
+                bar.set_position(self.progress.sample as u64);
                 bar.set_message(format!("loss {:.3}", sums.iter().sum::<f64>() / steps));
                 self.progress.seconds = seconds + started.elapsed().as_secs_f64();
                 if stop() {
@@ -227,28 +233,19 @@ impl<'a> Run<'a> {
         })))
     }
 
-    fn step(&mut self, batch: &Batch, stage: &Stage, anchors: &Anchors, epochs: usize) -> Result<Vec<f64>> {
-        let pictures = pictures(&batch.pixels, stage.size.0).to_device(self.hardware.device);
-        let eager = &mut Eager { training: true, kind: self.hardware.kind };
-        let answers = self.live.predict(eager, &pictures);
-        let own = self.recipe.loss.loss(&answers, anchors, &batch.labels, &self.rarities)?.parts;
-        let (mut loss, mut parts) = (own.sum(None), Vec::<f64>::try_from(own.detach())?);
-        if let Some(mimic) = &self.mimic {
-            let unexplained = mimic.loss(eager, &answers.neck, &batch.lesson);
-            parts.push(unexplained.double_value(&[]));
-            loss += unexplained * (TEACHER_GAIN * stage.distil.get());
-        }
-        ensure!(parts.iter().all(|part| part.is_finite()), "the loss is no longer finite: lower the learning rate");
+    /// Learns from the parts of one batch, and gives its mean losses.
+    fn step(&mut self, batch: Vec<Batch>, twins: &mut [Learner], stage: Stage, epochs: usize) -> Result<Vec<f64>> {
+        let task = Task { recipe: self.recipe, stage, rarities: &self.rarities, kind: self.hardware.kind };
+        let Gradient { tensors, losses, samples } = self.live.gradient(twins, &task, batch)?;
 
         let Progress { epoch, sample, step, .. } = &mut self.progress;
-        let middle = *epoch as f64 + ((*sample + stage.batch.get() / 2) as f64 / self.data.train.len() as f64).min(1.0);
-        *sample += stage.batch.get();
+        let middle = *epoch as f64 + ((*sample + samples / 2) as f64 / self.data.train.len() as f64).min(1.0);
+        *sample += samples;
         *step += 1;
-        let rate = self.recipe.optimiser.rate(middle, epochs as f64);
-        self.optimiser.step(&(loss * stage.batch.get() as f64), rate, *step);
+        self.optimiser.step(tensors, self.recipe.optimiser.rate(middle, epochs as f64), *step);
         // The average reaches back over a fixed share of the run so far, whatever its length.
-        self.averaged.params.approach(&self.live.params, (25.0 / (*step as f64 + 24.0)).max(1e-4));
-        Ok(parts)
+        self.averaged.params.approach(&self.live.network.params, (25.0 / (*step as f64 + 24.0)).max(1e-4));
+        Ok(losses.iter().map(|loss| loss / samples as f64).collect())
     }
 
     fn validate(&mut self) -> Result<serde_json::Value> {
@@ -276,12 +273,12 @@ impl<'a> Run<'a> {
 
     /// What another run can start from.
     fn weights(&self) -> impl Iterator<Item = (String, &Tensor)> {
-        self.averaged.params.named().chain(self.mimic.iter().flat_map(|mimic| mimic.params.named()))
+        self.averaged.params.named().chain(self.live.mimic.iter().flat_map(|mimic| mimic.params.named()))
     }
 
     /// The averaged weights keep their plain names, so that the last state is a weights file too.
     fn state(&self) -> impl Iterator<Item = (String, &Tensor)> {
-        let live = self.live.params.named().map(|(name, tensor)| (format!("live.{name}"), tensor));
+        let live = self.live.network.params.named().map(|(name, tensor)| (format!("live.{name}"), tensor));
         self.weights().chain(live).chain(self.optimiser.state())
     }
 

@@ -6,6 +6,7 @@ pub mod data;
 pub mod evaluate;
 pub mod export;
 pub mod fit;
+mod learner;
 pub mod lighting;
 pub mod loss;
 pub mod net;

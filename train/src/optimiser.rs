@@ -1,5 +1,6 @@
 //! SGD, AdamW and Muon over plain tensors, since libtorch's own optimisers cannot be saved through `tch`.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
@@ -92,16 +93,16 @@ impl Optimiser {
         })
     }
 
-    /// Takes step number `step`, counted from 1, against the gradient of `loss`.
-    pub fn step(&mut self, loss: &Tensor, rate: f64, step: u64) {
-        let weights: Vec<_> = self.slots.iter().map(|slot| &slot.weights).collect();
-        let gradients = Tensor::run_backward(&[loss], &weights, false, false);
-        let _guard = tch::no_grad_guard();
+    /// Takes step number `step`, counted from 1, against each parameter's gradient.
+    ///
+    /// Call it on the [`workers`](crate::learner::workers), or each of rayon's threads takes all of libtorch's.
+    pub fn step(&mut self, gradients: Vec<Tensor>, rate: f64, step: u64) {
         let length = Tensor::stack(&gradients.iter().map(Tensor::norm).collect::<Vec<_>>(), 0).norm();
         let clip = (LONGEST_GRADIENT / length.double_value(&[])).min(1.0);
         let (beta, decay) = (self.settings.momentum.get().min(0.999), self.settings.weight_decay.get());
 
-        for (slot, gradient) in self.slots.iter_mut().zip(gradients) {
+        self.slots.par_iter_mut().zip(gradients).with_max_len(1).for_each(|(slot, gradient)| {
+            let _guard = tch::no_grad_guard();
             let gradient = gradient.contiguous() * clip;
             let decay = if slot.decays { decay } else { 0.0 };
             let change = if slot.method == Method::Sgd {
@@ -123,7 +124,7 @@ impl Optimiser {
                 }
             };
             slot.weights -= change * rate;
-        }
+        });
     }
 }
 

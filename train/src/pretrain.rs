@@ -1,6 +1,6 @@
 //! Light Encoder pre-training: the shallow layers first learn to tell daylight, infrared and abnormal light apart.
 
-use std::{path::Path, time::Instant};
+use std::{num::NonZeroUsize, path::Path, time::Instant};
 
 use anyhow::{Context, Result};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -13,6 +13,7 @@ use crate::{
     data::{Example, Tint},
     evaluate::pictures,
     fit::{Hardware, SAVE_EVERY},
+    learner::{gradients, workers},
     lighting::{Lighting, lighting},
     net::{self, Eager, LightEncoder},
     optimiser::Optimiser,
@@ -44,6 +45,7 @@ impl Pretraining<'_> {
         let Self { recipe, examples, hardware: Hardware { device, kind } } = *self;
         let encoder = LightEncoder::new(recipe.network, device);
         let mut optimiser = Optimiser::new(recipe.optimiser, encoder.params.trainable(), kind);
+        let worker = workers(NonZeroUsize::MIN, device)?;
         if file.exists() {
             let stored = Checkpoint::read(file)?;
             net::restore(encoder.params.named().chain(optimiser.state()), &stored.tensors)
@@ -64,7 +66,8 @@ impl Pretraining<'_> {
             let dropout = Tensor::from_slice(&Vec::from_iter(survives)).to_device(device) / (1.0 - DROPOUT);
             let logits = encoder.logits(Eager { training: true, kind }, &batch.pictures, Some(&dropout));
             let rate = recipe.optimiser.rate((step as f64 - 0.5) / steps as f64 * epochs as f64, epochs as f64);
-            optimiser.step(&logits.cross_entropy_for_logits(&batch.lights), rate, step);
+            let gradients = gradients(&logits.cross_entropy_for_logits(&batch.lights), encoder.params.trainable());
+            worker.install(|| optimiser.step(gradients, rate, step));
 
             header.progress.step = step;
             let stopping = stop();

@@ -60,6 +60,24 @@ fn a_killed_run_resumes_to_the_very_same_weights() {
 }
 
 #[test]
+fn a_batch_shared_by_two_threads_resumes_to_the_very_same_weights() {
+    let folder = project(&small_recipe(3).replace("batch = 4", "batch = 16"));
+    let folder = folder.path();
+    // Each epoch ends on a batch that has only one of its two parts.
+    dataset(&folder.join("data"), 40);
+    for words in ["--out whole", "--out broken --minutes 0", "--out broken"] {
+        let mut command = Command::new(trainer().get_program());
+        command.current_dir(folder).args("train recipe.toml --data data --device cpu --threads 2".split(' '));
+        succeed(command.args(words.split(' ')));
+    }
+
+    let [whole, broken] =
+        ["whole", "broken"].map(|run| Checkpoint::read(&folder.join(run).join("last.safetensors")).unwrap());
+    assert_eq!(broken.header.progress.step, 9);
+    assert!(whole.tensors.iter().all(|(name, tensor)| tensor.equal(&broken.tensors[name])));
+}
+
+#[test]
 fn the_detector_starts_from_the_light_encoders_layers() {
     // With a rate of 0, only a copy can make two sets of random weights equal.
     let folder = project(&format!("light_encoder = true\n{}", small_recipe(1).replace("0.003", "0")));
