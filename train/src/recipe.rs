@@ -171,12 +171,14 @@ pub struct Augment {
     pub fog: Fraction,
     /// The chance of blurring or oversharpening.
     pub sharpen: Fraction,
-    /// The chance of turning grass into concrete, earth or snow.
+    /// The chance of turning grass into concrete, earth, snow, flowers or water.
     pub ground: Fraction,
     /// The chance of slanting, which makes animals look as they do from above.
     pub slant: Fraction,
     /// The chance of a close-up of something that is not an animal.
     pub scenery: Fraction,
+    /// The share of cuts that are made around one of the data set's lookalikes, if it has any.
+    pub lookalikes: Fraction,
     /// How strongly pictures of rare behaviours are favoured: 0 not at all, 1 by inverse frequency.
     pub balance: Fraction,
     /// The share of pictures that come from the simulator.
@@ -197,6 +199,7 @@ impl Default for Augment {
             ground: Fraction::ZERO,
             slant: Fraction::ZERO,
             scenery: Fraction::ZERO,
+            lookalikes: Fraction(0.1),
             balance: Fraction::ZERO,
             rendered: Fraction::ZERO,
         }

@@ -2,6 +2,8 @@
 
 use anyhow::{Result, ensure};
 
+/// Marks a rock, a person or a dog that a model takes for livestock. No model has an output for it.
+pub const LOOKALIKE: &str = "lookalike";
 const MOST: usize = 1000;
 
 /// The node knows behaviours such as `lie` and `unclear` by their lower-case names.

@@ -55,8 +55,8 @@ impl Collage<'_> {
     }
 
     /// Puts a scene into a tile: its pixels, its labels and what any teacher sees in it.
-    pub fn paste(&mut self, scene: &Scene, tile: Rect, rng: &mut Rng) -> Result<()> {
-        let view = self.framing.view(scene, tile, rng);
+    pub fn paste(&mut self, scene: &Scene, lookalike: Option<Rect>, tile: Rect, rng: &mut Rng) -> Result<()> {
+        let view = self.framing.view(scene, lookalike, tile, rng);
         self.draw(&scene.picture, &view, rng)?;
         self.labels.extend(scene.labels.iter().filter_map(|label| {
             let (rect, visible) = view.landed(label.rect);

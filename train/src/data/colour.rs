@@ -61,12 +61,13 @@ pub(super) struct Ground {
 }
 
 impl Ground {
-    /// Concrete, earth or snow.
+    /// Concrete, earth, snow, or the strong colours of flowers and water, which would otherwise pass for coats.
     pub fn random(rng: &mut Rng) -> Self {
-        let (tint, levels, contrasts) = match rng.random_range(0..5) {
+        let (tint, levels, contrasts) = match rng.random_range(0..6) {
             0 | 1 => ([1.0, 1.0, 1.02], 40.0..130.0, 0.2..0.7),
             2 | 3 => ([1.15, 0.97, 0.82], 50.0..170.0, 0.4..1.0),
-            _ => ([0.97, 1.0, 1.05], 190.0..235.0, 0.2..0.6),
+            4 => ([0.97, 1.0, 1.05], 190.0..235.0, 0.2..0.6),
+            _ => (vivid(rng), 70.0..220.0, 0.5..1.2),
         };
         let level = rng.random_range(levels);
         Self { colour: tint.map(|share: f32| share * level), contrast: rng.random_range(contrasts) }
@@ -81,6 +82,12 @@ impl Ground {
         let texture = self.contrast * (g - USUAL_GRASS);
         blend(pixel, self.colour.map(|level| level + texture), exceeds(b, 0.08, 0.2) * exceeds(r, -0.07, 0.0))
     }
+}
+
+/// A strong colour, from blue through purple and red to yellow.
+fn vivid(rng: &mut Rng) -> [f32; 3] {
+    let hue = rng.random_range(0.53..1.15);
+    [0.0, 1.0, 2.0].map(|channel| 0.6 + 0.5 * (TAU * (hue - channel / 3.0)).cos())
 }
 
 /// Moves a pixel a `share` of the way to another colour.

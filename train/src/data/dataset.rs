@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{Collection, Example, Split, classes};
 
-/// A small data set's pictures are shown at most this many times as often as the largest's, lest they be learnt by heart.
-const MOST_REPEATS: f64 = 10.0;
+/// A lookalike, or a picture of a small set, is shown at most this many times its share, lest it be learnt by heart.
+pub(super) const MOST_REPEATS: f64 = 10.0;
 
 /// The pictures to learn from, and those that judge the result.
 pub struct Dataset {
@@ -81,6 +81,7 @@ impl Dataset {
                     fingerprint.write_usize(label.class);
                     fingerprint.update(bytemuck::bytes_of(&label.rect.edges()));
                 }
+                example.lookalikes.iter().for_each(|rect| fingerprint.update(bytemuck::bytes_of(&rect.edges())));
             }
         }
         fingerprint

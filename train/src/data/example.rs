@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
-use vision::{Likeness, Picture, RgbImage, Size};
+use vision::{Likeness, Picture, Rect, RgbImage, Size};
 
 use super::{Label, import::Unpacked};
 
@@ -54,6 +54,8 @@ pub struct Example {
     pub path: PathBuf,
     /// Its labels, in fractions of the picture.
     pub labels: Vec<Label>,
+    /// Things in it that pass for animals, once [`unite`](super::Collection::unite) has told them from the labels.
+    pub lookalikes: Vec<Rect>,
     /// Where its data set puts it, if it says.
     pub split: Option<Split>,
     /// The file of its teacher's features, once [`consult`](crate::teacher::consult) has made one.
@@ -68,7 +70,16 @@ pub struct Example {
 
 impl Example {
     pub(super) fn new(path: PathBuf, labels: Vec<Label>, split: Option<Split>) -> Self {
-        Self { path, labels, split, features: None, weight: 1.0, labelled_at: None, archive: None }
+        Self {
+            path,
+            labels,
+            lookalikes: Vec::new(),
+            split,
+            features: None,
+            weight: 1.0,
+            labelled_at: None,
+            archive: None,
+        }
     }
 
     /// The file as its user knows it.

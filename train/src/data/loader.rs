@@ -1,6 +1,7 @@
 //! Makes batches. Each depends only on the seed and its place in the run, so a resumed run sees the same ones.
 
 use std::{
+    iter,
     ops::Range,
     path::PathBuf,
     sync::{
@@ -15,12 +16,12 @@ use rand::{
     seq::{IndexedRandom, SliceRandom},
 };
 use rayon::prelude::*;
-use vision::{RgbImage, Size, UNCLEAR};
+use vision::{Rect, RgbImage, Size, UNCLEAR};
 
-use super::{Dataset, Label, Rng, collage::Collage, view::Framing};
+use super::{Dataset, Label, Rng, collage::Collage, dataset::MOST_REPEATS, view::Framing};
 use crate::{
     net::{Lesson, Mimic},
-    recipe::{Recipe, Stage},
+    recipe::{Fraction, Recipe, Stage},
 };
 
 /// Decoded pictures are kept up to this many bytes; the rest are decoded each time.
@@ -53,6 +54,9 @@ pub struct Loader<'a> {
     recipe: &'a Recipe,
     /// How often each picture is shown, relative to the others.
     weights: Vec<f64>,
+    /// Every lookalike after the index of its picture, as many times as its data set weighs.
+    lookalikes: Vec<(usize, Rect)>,
+    lookalike_share: Fraction,
     cache: Vec<OnceLock<Arc<Scene>>>,
     cached_bytes: AtomicUsize,
 }
@@ -69,8 +73,25 @@ impl<'a> Loader<'a> {
             let rarity = example.labels.iter().map(|label| commonest / counts[label.class]).reduce(f64::max);
             example.weight * rarity.unwrap_or(empty_rarity).powf(recipe.augment.balance.get())
         });
+        let lookalikes = data.train.iter().enumerate().flat_map(|(index, example)| {
+            example
+                .lookalikes
+                .iter()
+                .flat_map(move |&rect| iter::repeat_n((index, rect), example.weight.round() as usize))
+        });
+        let distinct: usize = data.train.iter().map(|example| example.lookalikes.len()).sum();
+        let most = MOST_REPEATS * distinct as f64 / data.train.len() as f64;
+        let lookalike_share = Fraction(recipe.augment.lookalikes.get().min(most));
         let cache = data.train.iter().map(|_| OnceLock::new()).collect();
-        Self { data, recipe, weights: weights.collect(), cache, cached_bytes: AtomicUsize::new(0) }
+        Self {
+            data,
+            recipe,
+            weights: weights.collect(),
+            lookalikes: lookalikes.collect(),
+            lookalike_share,
+            cache,
+            cached_bytes: AtomicUsize::new(0),
+        }
     }
 
     /// An epoch's batches from its sample number `first`, each made on all cores.
@@ -109,8 +130,8 @@ impl<'a> Loader<'a> {
             let mut collage = Collage { pixels, stage, framing, labels: Vec::new(), lesson: Lesson::default() };
             let mut index = order[sample % order.len()];
             for tile in collage.tiles(rng) {
-                let scene = if augment.rendered.happens(rng) { self.rendered(rng) } else { self.scene(index)? };
-                collage.paste(&scene, tile, rng)?;
+                let (scene, lookalike) = self.subject(index, rng)?;
+                collage.paste(&scene, lookalike, tile, rng)?;
                 index = order.choose(rng).copied().unwrap_or(index);
             }
             Ok((collage.labels, collage.lesson))
@@ -123,6 +144,16 @@ impl<'a> Loader<'a> {
             lesson.features.extend(own.features);
         }
         Ok(Batch { pixels: pixels.into_flattened(), labels, lesson })
+    }
+
+    /// What a tile shows: mostly the picture that is due, else a rendered one, or one with a lookalike to aim at.
+    fn subject(&self, due: usize, rng: &mut Rng) -> Result<(Arc<Scene>, Option<Rect>)> {
+        if self.recipe.augment.rendered.happens(rng) {
+            return Ok((self.rendered(rng), None));
+        }
+        let lookalike = self.lookalikes.choose(rng).filter(|_| self.lookalike_share.happens(rng));
+        let (index, lookalike) = lookalike.copied().unzip();
+        Ok((self.scene(index.unwrap_or(due))?, lookalike))
     }
 
     fn class(&self, name: &str) -> Option<usize> {

@@ -12,6 +12,8 @@ const UNAIMED: f64 = 0.2;
 const STEEPEST: f32 = 0.45;
 /// A slanted animal gains this share of the height that its box would, since it does not fill the corners.
 const SLANT_GROWTH: f32 = 0.4;
+/// Lookalikes are shown this much larger than animals, since most lie in the background of their pictures.
+const LOOKALIKE_ZOOM: f32 = 1.7;
 /// How many cuts compete to be a close-up of scenery.
 const SCENERY_CUTS: usize = 12;
 /// With more boxes than this, a picture is likely to hold further animals that have none.
@@ -39,10 +41,15 @@ pub(super) struct Framing<'a> {
 }
 
 impl Framing<'_> {
-    pub fn view(&self, scene: &Scene, tile: Rect, rng: &mut Rng) -> View {
+    /// A view of the `lookalike`, if one is given; else mostly of an animal.
+    pub fn view(&self, scene: &Scene, lookalike: Option<Rect>, tile: Rect, rng: &mut Rng) -> View {
         let close_up = self.augment.scenery.happens(rng) && scene.labels.len() <= MOST_BESIDE_SCENERY;
-        let scenery = close_up.then(|| on_scenery(scene, tile, rng)).flatten();
-        let (placed, focus) = scenery.map_or_else(|| self.on_an_animal(scene, tile, rng), |placed| (placed, None));
+        let scenery = (close_up && lookalike.is_none()).then(|| on_scenery(scene, tile, rng)).flatten();
+        let (placed, focus) = match (scenery, lookalike) {
+            (Some(placed), _) => (placed, None),
+            (None, Some(_)) => self.around(scene, lookalike, LOOKALIKE_ZOOM, tile, rng),
+            (None, None) => self.around(scene, self.an_animal(scene, rng), 1.0, tile, rng),
+        };
         let shown = placed.intersection(tile);
         let mirrored = self.augment.flip.happens(rng);
         let slanted = scenery.is_none() && self.augment.slant.happens(rng);
@@ -50,14 +57,23 @@ impl Framing<'_> {
         View { placed, shown, mirrored, slope, pivot: focus.unwrap_or(shown).centre()[0] }
     }
 
-    /// Where the picture lies, in whole pixels, so that one of its animals is inside the tile; and where that one is.
-    fn on_an_animal(&self, scene: &Scene, tile: Rect, rng: &mut Rng) -> (Rect, Option<Rect>) {
-        let source = Size::from(scene.picture.dimensions()).rect();
+    fn an_animal(&self, scene: &Scene, rng: &mut Rng) -> Option<Rect> {
         let clear: Vec<_> = scene.labels.iter().filter(|label| Some(label.class) != self.unclear).collect();
         let focus = clear.choose(rng).copied().or(scene.labels.choose(rng)).map(|label| label.rect);
-        let focus = focus.filter(|_| !rng.random_bool(UNAIMED));
+        focus.filter(|_| !rng.random_bool(UNAIMED))
+    }
 
-        let [least, most] = self.zoom.0.map(|zoom| zoom * fit(source, self.input.rect()));
+    /// Where the picture lies, in whole pixels, so that its `focus` is inside the tile; and where that then is.
+    fn around(
+        &self,
+        scene: &Scene,
+        focus: Option<Rect>,
+        nearer: f32,
+        tile: Rect,
+        rng: &mut Rng,
+    ) -> (Rect, Option<Rect>) {
+        let source = Size::from(scene.picture.dimensions()).rect();
+        let [least, most] = self.zoom.0.map(|zoom| nearer * zoom * fit(source, self.input.rect()));
         // Padding teaches nothing, and an animal that is cut shows no posture.
         let most = focus.map_or(most, |rect| most.min(1.1 * fit(rect.scaled(source.x1, source.y1), tile)));
         let least = least.max(0.8 * fit(source, tile)).min(0.8 * most);

@@ -16,7 +16,7 @@ use super::{
     clips::{Names, Series, flattened},
     ensure_vacant, likenesses, twins, write,
 };
-use crate::data::{Collection, Example, Split, classes, labels};
+use crate::data::{Collection, Example, Label, Split, classes, labels};
 
 /// Pictures that are only numbered are cut into runs, each at most this part of all.
 const RUNS: usize = 20;
@@ -86,12 +86,14 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut names = Names::default();
     for (split, &at) in Split::ALL.iter().zip(&splits).flat_map(|(split, all)| all.iter().map(move |at| (split, at))) {
-        store(examples[at], &args.out, split.name(), &names.unique(&paths[at]))?;
+        store(examples[at], classes.len(), &args.out, split.name(), &names.unique(&paths[at]))?;
     }
     // Written last, so that a set that was cut short is never taken for whole.
     let folders = Split::ALL.into_iter().filter(|&split| !splits[split as usize].is_empty()).map(Split::name);
     let folders: String = folders.map(|name| format!("{name}: images/{name}\n")).collect();
-    write(&args.out.join("data.yaml"), format!("{folders}names: {}\n", serde_json::to_string(&classes)?))?;
+    let lookalike = examples.iter().any(|example| !example.lookalikes.is_empty()).then_some(classes::LOOKALIKE);
+    let listed: Vec<_> = classes.iter().map(String::as_str).chain(lookalike).collect();
+    write(&args.out.join("data.yaml"), format!("{folders}names: {}\n", serde_json::to_string(&listed)?))?;
 
     let balance = Balance::new(&classes, splits.each_ref().map(|all| all.iter().map(|&at| examples[at]).collect()));
     balance.shortages().iter().for_each(|shortage| log::warn!("{shortage}"));
@@ -195,12 +197,14 @@ fn drop_twins(splits: &mut [Vec<usize>; 3], likenesses: &[Likeness]) -> usize {
     likenesses.len() - earlier.len()
 }
 
-fn store(example: &Example, out: &Path, split: &str, name: &str) -> Result<()> {
+fn store(example: &Example, lookalike_class: usize, out: &Path, split: &str, name: &str) -> Result<()> {
     let folder = out.join("images").join(split);
     let picture = folder.join(name).with_added_extension(example.path.extension().unwrap_or_default());
     let copied = fs::create_dir_all(&folder).and_then(|()| fs::copy(&example.path, &picture));
     copied.with_context(|| format!("writing {}", picture.display()))?;
-    write(&out.join("labels").join(split).join(format!("{name}.txt")), labels::format(&example.labels))
+    let lookalikes = example.lookalikes.iter().map(|&rect| Label { class: lookalike_class, rect });
+    let boxes: Vec<_> = example.labels.iter().copied().chain(lookalikes).collect();
+    write(&out.join("labels").join(split).join(format!("{name}.txt")), labels::format(&boxes))
 }
 
 #[cfg(test)]

@@ -11,9 +11,9 @@ use std::{
 use herdcam_train::data::{Collection, Dataset, Split};
 use image::imageops;
 use serde_json::Value;
-use vision::Size;
+use vision::{Rect, Size};
 
-use crate::support::{dataset, succeed, trainer};
+use crate::support::{CLASSES, dataset, succeed, trainer};
 
 fn run(folder: &Path, words: &str) -> Command {
     let mut command = trainer();
@@ -126,4 +126,26 @@ fn check_names_every_fault_and_split_mends_the_leaks() {
         (&report["splits"]["val"]["pictures"], &report["splits"]["val"]["empty_scenes"]),
         (&6.into(), &2.into())
     );
+}
+
+#[test]
+fn lookalikes_outlast_a_split_and_are_no_behaviour() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    dataset(&at("herd"), 12);
+    fs::create_dir(at("rocks")).unwrap();
+    sim::Pasture::new(99, Size::new(320, 192)).render().save(at("rocks/rock.png")).unwrap();
+    fs::write(at("rocks/rock.txt"), "1 0.5 0.5 0.5 0.25").unwrap();
+    fs::write(at("rocks/classes.txt"), "lie\nlookalike").unwrap();
+
+    for words in ["split herd rocks --out data", "check data"] {
+        let printed = succeed(&mut run(folder.path(), words));
+        assert!(printed.contains("unclear") && !printed.contains("lookalike"), "{printed}");
+    }
+    let data = Dataset::read(&at("data")).unwrap();
+    assert_eq!(data.classes, CLASSES);
+    let examples = Split::ALL.iter().flat_map(|&split| data.split(split));
+    let rocks: Vec<_> = examples.filter(|example| !example.lookalikes.is_empty()).collect();
+    assert_eq!((rocks.len(), &rocks[0].labels[..]), (1, &[][..]));
+    assert_eq!(rocks[0].lookalikes, [Rect::new(0.25, 0.375, 0.75, 0.625)]);
 }

@@ -6,6 +6,7 @@ use herdcam_train::{
     data::{Batch, Dataset, Label, Loader},
     recipe::Recipe,
 };
+use image::{Rgb, RgbImage};
 
 use crate::support::{small_recipe, white_on_black};
 
@@ -75,4 +76,38 @@ fn a_close_up_of_scenery_shows_no_animal() {
     // Rounding to whole pixels may let in one row of an animal's edge.
     let showing = bare.iter().filter(|(_, animal)| animal.len() > 96).count();
     assert!(bare.len() > 80 && showing < bare.len() / 10, "{showing} of {} show an animal", bare.len());
+}
+
+#[test]
+fn cuts_seek_out_a_lookalike_and_give_it_no_label() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    white_on_black(folder.path(), &[(400, 300); 10]);
+    let red_corner = |x, y| Rgb([if x < 40 && y < 30 { 255u8 } else { 0 }, 0, 0]);
+    RgbImage::from_fn(400, 300, red_corner).save(at("black-train/rock.png")).unwrap();
+    fs::write(at("black-train/rock.txt"), "0 0.05 0.05 0.1 0.1").unwrap();
+    for label in (0..10).flat_map(|index| ["train", "val"].map(|split| at(&format!("black-{split}/{index}.txt")))) {
+        fs::write(&label, fs::read_to_string(&label).unwrap().replacen('0', "1", 1)).unwrap();
+    }
+    fs::write(at("data.yaml"), "train: black-train\nval: black-val\nnames: [Lookalike, animal]").unwrap();
+    let data = Dataset::read(folder.path()).unwrap();
+    assert_eq!(data.classes, ["animal"]);
+    assert!(data.train.iter().flat_map(|example| &example.labels).map(|label| label.class).eq([0; 10]));
+
+    // However many are asked for, one lookalike gets ten times a picture's share at most: ten in eleven.
+    for (setting, expected) in [("lookalikes = 0", 0..20), ("", 20..70), ("lookalikes = 1", 310..345)] {
+        let plain = small_recipe(1).replace("mosaic = 0.5", "mosaic = 0") + "[augment]\nsaturation = 0\n";
+        fs::write(at("recipe.toml"), plain + setting).unwrap();
+        let recipe = Recipe::read(&at("recipe.toml")).unwrap();
+        let (loader, mut met) = (Loader::new(&data, &recipe), 0);
+        for batch in (0..30).flat_map(|epoch| loader.epoch(epoch, recipe.stages[0], 0)).map(Result::unwrap) {
+            for (pixels, labels) in batch.pixels.chunks(96 * 64 * 3).zip(&batch.labels) {
+                if pixels.chunks(3).any(|pixel| pixel[0] > 100 && pixel[1] < 50) {
+                    assert_eq!(labels, &[]);
+                    met += 1;
+                }
+            }
+        }
+        assert!(expected.contains(&met), "{met} of 360 samples show it with {setting:?}");
+    }
 }

@@ -71,8 +71,9 @@ impl Collection {
         Ok(self)
     }
 
-    /// Gives the sets one list of classes: the longest of theirs, which must hold the others.
+    /// Gives the sets one list of behaviours: the longest of theirs, which must hold the others.
     pub fn unite(sets: &mut [Self]) -> Result<Vec<String>> {
+        sets.iter_mut().for_each(Self::set_lookalikes_aside);
         let longest = sets.iter().rev().max_by_key(|set| set.classes.len()).context("no data set was given")?;
         let (united, owner) = (longest.classes.clone(), longest.source.clone());
         for set in sets {
@@ -95,6 +96,15 @@ impl Collection {
         let mut renamed = Vec::new();
         let ids: Vec<_> = self.classes.iter().map(|name| Some(enrol(&mut renamed, new_name(name)?))).collect();
         self.renumber(&ids, renamed);
+    }
+
+    /// Takes the boxes of lookalikes out of the labels, and their class out of the list, since they are not animals.
+    fn set_lookalikes_aside(&mut self) {
+        for example in &mut self.examples {
+            let lookalikes = example.labels.iter().filter(|label| self.classes[label.class] == classes::LOOKALIKE);
+            example.lookalikes = lookalikes.map(|label| label.rect).collect();
+        }
+        self.rename(|name| (name != classes::LOOKALIKE).then(|| name.into()));
     }
 
     fn renumber(&mut self, ids: &[Option<usize>], classes: Vec<String>) {
