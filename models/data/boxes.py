@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-CLASSES = ["eat", "lie", "stand", "walk", "unclear"]
-# What a detector gets wrong: a thing that it takes for livestock, and a labelled animal that it does not find.
-MISTAKES = ["lookalike", "missed"]
+CLASSES = ["eat", "lie", "stand", "walk", "unclear", "lookalike"]
 PADDING = (114, 114, 114)
 # With less of an animal than this in a window, its box is dropped.
 LEAST_VISIBLE = 0.3
@@ -23,7 +21,7 @@ def read_csv(name: str) -> dict[str, np.ndarray]:
     rows = defaultdict(list)
     with Path(__file__).with_name(name).open() as file:
         for picture, *edges, kind in list(csv.reader(file))[1:]:
-            rows[picture].append([*map(int, edges), (CLASSES + MISTAKES).index(kind)])
+            rows[picture].append([*map(int, edges), CLASSES.index(kind)])
     return {picture: np.array(boxes) for picture, boxes in rows.items()}
 
 

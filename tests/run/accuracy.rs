@@ -3,11 +3,13 @@
 use std::{
     fs,
     io::Write,
+    path::Path,
     process::{Command, Stdio},
     time::Duration,
 };
 
-use vision::Size;
+use serde_json::Value;
+use vision::{Rect, Size};
 
 use crate::support::*;
 
@@ -23,9 +25,47 @@ fn the_shipped_model_finds_and_names_enough_animals() {
     .unwrap();
     let printed =
         succeed(Command::new("python").arg(scorer).arg(data.join("val.coco.json")).stdin(frames.reopen().unwrap())).0;
-    let figures: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    let figures: Value = serde_json::from_str(&printed).unwrap();
     for (name, least) in [("map50", 0.45), ("animal_ap50", 0.66), ("behaviour_accuracy", 0.72)] {
         assert!(figures[name].as_f64() >= Some(least), "{name} in {printed}");
+    }
+}
+
+/// Each frame's detections, at the default threshold.
+fn detections(source: &Path) -> Vec<Vec<Value>> {
+    let printed = succeed(Command::new(HERDCAM).arg("detect").arg(source).arg("--json")).0;
+    let frames = printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    frames.map(|frame| frame["detections"].as_array().unwrap().clone()).collect()
+}
+
+#[test]
+fn the_shipped_model_sees_livestock_in_at_most_one_empty_scene_of_ten() {
+    let Some(scenes) = testkit::shared("data/empty") else { return };
+    let found = detections(&scenes);
+    let fooled = found.iter().filter(|scene| !scene.is_empty()).count();
+    assert!(found.len() == 58 && 10 * fooled <= found.len(), "{fooled} of {}", found.len());
+}
+
+#[test]
+fn the_shipped_model_tells_whether_a_barns_front_cows_lie_in_nine_frames_of_ten() {
+    let (lying, afoot) = (&["lie"][..], &["eat", "stand", "walk"][..]);
+    // Model-labelled boxes. None of these cows leaves its place.
+    let clips = [
+        ("standing", [(Rect::new(122.0, 104.0, 307.0, 217.0), afoot), (Rect::new(314.0, 80.0, 490.0, 212.0), afoot)]),
+        ("mixed", [(Rect::new(153.0, 178.0, 304.0, 290.0), lying), (Rect::new(323.0, 100.0, 510.0, 242.0), afoot)]),
+    ];
+    for (name, cows) in clips {
+        let Some(clip) = testkit::shared(&format!("data/clips/barn-{name}.mp4")) else { return };
+        let frames = detections(&clip);
+        for (cow, behaviours) in cows {
+            let is_on_the_cow = |found: &&Value| {
+                let [x0, y0, x1, y1] = serde_json::from_value(found["box"].clone()).unwrap();
+                Rect::new(x0, y0, x1, y1).iou(cow) >= 0.5
+            };
+            let surest = frames.iter().filter_map(|frame| frame.iter().find(is_on_the_cow));
+            let right = surest.filter(|found| behaviours.contains(&found["behaviour"].as_str().unwrap())).count();
+            assert!(frames.len() == 1080 && right >= 972, "{name}, {cow:?}: {right} of {}", frames.len());
+        }
     }
 }
 

@@ -85,14 +85,14 @@ impl Field {
 
     fn watch(&mut self) {
         let Schedule { burst, period, .. } = self.schedule;
-        let start = self.now;
+        let (start, threshold) = (self.now, self.detector.card().threshold);
         while self.now < start + burst {
             let animals = self.pasture.truth();
             let detections = self.detector.detect(self.now, &animals);
             self.watcher.handle_detections(self.now, SIZE, &detections);
             let step = (self.watcher.poll_frame_time() - self.now).min(start + burst - self.now);
             // By time, since whoever only counts boxes would take frames at an even rate.
-            let counted = detections.iter().filter(|detection| detection.score >= 0.25);
+            let counted = detections.iter().filter(|detection| detection.score >= threshold);
             counted.for_each(|detection| self.counted[detection.class] += step.as_secs_f64());
             self.pass(step);
         }
