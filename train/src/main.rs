@@ -199,5 +199,7 @@ fn keep_freed_memory() {
     unsafe {
         libc::mallopt(libc::M_MMAP_MAX, 0);
         libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
+        // Other threads' heaps, of 64 MiB each, are unmapped when empty unless the padding is larger.
+        libc::mallopt(libc::M_TOP_PAD, 128 << 20);
     }
 }
