@@ -1,6 +1,6 @@
 //! Turns samples into a gradient. On a CPU, copies of the network each take a part of the batch.
 //!
-//! A nano network's operations are too small to share among threads, which then spend a quarter of their time waiting.
+//! In BF16, a nano network's operations are too brief to share: threads spend a quarter of their time waiting.
 
 use std::num::NonZeroUsize;
 
