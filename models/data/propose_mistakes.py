@@ -27,6 +27,12 @@ LEAST_SIDE = 16
 MOST_SHARED = 0.25
 
 
+def load(file: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(file, options)
+
+
 def random_window(picture: Image.Image) -> Window:
     size = np.minimum(np.divide(INPUT, NEAREST ** random.random()), picture.size)
     left, top = (random.uniform(0, room) for room in picture.size - size)
@@ -43,7 +49,7 @@ def detect(model: onnxruntime.InferenceSession, picture: Image.Image, window: Wi
     found = model.run(None, {"image": np.asarray(frame)[None]})[0][0]
     edges = (found[:, :4] / scale).clip(0, cut.size * 2) + window[:2] * 2
     rows = np.column_stack([edges, found[:, 4:].sum(1)])
-    return np.compress((rows[:, 4] > LEAST_SCORE) & ((edges[:, 2:] - edges[:, :2]).min(1) >= LEAST_SIDE), rows, axis=0)
+    return np.compress(rows[:, 4] > LEAST_SCORE, rows, axis=0)
 
 
 def unexplained(found: np.ndarray, known: np.ndarray) -> Iterator[np.ndarray]:
@@ -61,6 +67,7 @@ def main(livestock: Path, model: onnxruntime.InferenceSession) -> None:
         picture = Image.open(file).convert("RGB")
         windows = [random_window(picture) for _ in range(1 + picture.width * picture.height // PIXELS_EACH)]
         found = np.vstack([detect(model, picture, window) for window in windows])
+        found = found[(found[:, 2:4] - found[:, :2]).min(1) >= LEAST_SIDE]
         proposals += [(row[4], file.name, *row[:4].round().astype(int)) for row in unexplained(found, boxes)]
     print("picture,left,top,right,bottom,score")
     for score, *place in sorted(proposals, reverse=True):
@@ -70,6 +77,4 @@ def main(livestock: Path, model: onnxruntime.InferenceSession) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    main(Path(sys.argv[1]), onnxruntime.InferenceSession(sys.argv[2], options))
+    main(Path(sys.argv[1]), load(sys.argv[2]))
